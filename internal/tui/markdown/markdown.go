@@ -1,18 +1,17 @@
 // Package markdown renders Markdown as wrapped, styled lines, whole or as it streams in.
 //
-// It links only goldmark's parser. Whatever is linked is loaded at every start
-// of the binary, the daemon's too, and goldmark's extensions bring its HTML
-// renderer with them, so tables and strikethrough are done here.
+// It reads CommonMark, with tables and strikethrough. HTML and link definitions are
+// shown as written: a terminal has no use for the one, and the other may come after
+// its link is printed.
+//
+// The parser is its own because Go initialises every linked package at every start,
+// the daemon's too, and the Markdown libraries build tables then. The lightest,
+// goldmark, costs each pod 0.3 ms and 0.6 MiB; the tests hold this parser to its results.
 package markdown
 
 import (
 	"strconv"
 	"strings"
-
-	"github.com/yuin/goldmark/v2/ast"
-	"github.com/yuin/goldmark/v2/parser"
-	source "github.com/yuin/goldmark/v2/text"
-	"github.com/yuin/goldmark/v2/util"
 
 	"podd/internal/tui/styled"
 )
@@ -20,57 +19,38 @@ import (
 // minWidth is where nesting stops taking room from text.
 const minWidth = 8
 
-// A Renderer turns Markdown into lines.
-type Renderer struct{ blocks, cells parser.Parser }
-
-// New returns a Renderer. HTML and link definitions are shown as written: a
-// terminal has no use for the one, and the other may come after its link is printed.
-func New() *Renderer {
-	only := parser.WithDefaultParsers(false)
-	inlines := parser.WithInlineParsers(
-		util.Prioritized(parser.NewCodeSpanParser(), 1),
-		util.Prioritized[parser.InlineParser](newLinkParser(), 2),
-		util.Prioritized[parser.InlineParser](emphasisParser{parser.NewEmphasisParser()}, 3),
-		util.Prioritized[parser.InlineParser](strikeParser{}, 4),
-	)
-	paragraph := util.Prioritized(parser.NewParagraphParser(), 8)
-	return &Renderer{
-		cells: parser.New(only, inlines, parser.WithBlockParsers(paragraph)),
-		blocks: parser.New(only, inlines, parser.WithBlockParsers(
-			util.Prioritized(parser.NewSetextHeadingParser(), 1),
-			util.Prioritized(parser.NewThematicBreakParser(), 2),
-			util.Prioritized[parser.BlockParser](shallow{parser.NewListParser()}, 3),
-			util.Prioritized(parser.NewListItemParser(), 4),
-			util.Prioritized(parser.NewCodeBlockParser(), 5),
-			util.Prioritized(parser.NewATXHeadingParser(), 6),
-			util.Prioritized(parser.NewFencedCodeBlockParser(), 7),
-			util.Prioritized[parser.BlockParser](shallow{parser.NewBlockquoteParser()}, 7),
-			paragraph,
-		)),
+func (b *block) render(width int) []styled.Line {
+	switch b.kind {
+	case heading:
+		style := styled.Bold
+		if b.number <= 2 {
+			style |= styled.Magenta
+		}
+		return styled.Wrap(width, prose(strings.Join(b.lines, "\n"), style)...)
+	case rule:
+		return []styled.Line{styled.Rule(min(width, 40), nil, nil)}
+	case quote:
+		bar := styled.Faint.Span("│ ")
+		return styled.Hang(bar, bar, b.renderChildren(width-2))
+	case list:
+		return b.renderItems(width)
+	case fencedCode, indentedCode:
+		return b.renderCode()
 	}
+	if at := delimiterRow(b.lines); at > 0 {
+		return table(b.lines, at, width)
+	}
+	return styled.Wrap(width, prose(strings.Join(b.lines, "\n"), styled.Plain)...)
 }
 
-// A document is parsed text.
-type document struct {
-	*Renderer
-	source []byte
-	root   ast.Node
-	// sawTable is set by rendering a table, whose earlier rows change with each new one.
-	sawTable bool
-}
-
-func (r *Renderer) parse(with parser.Parser, markdown []byte) *document {
-	return &document{Renderer: r, source: markdown, root: with.Parse(markdown)}
-}
-
-// children renders the blocks in a quote or list item, as far apart as they were written.
-func (d *document) children(parent ast.Node, width int) []styled.Line {
+// renderChildren sets the blocks in a quote or list item as far apart as they were written.
+func (b *block) renderChildren(width int) []styled.Line {
 	var lines []styled.Line
-	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
-		if len(lines) > 0 && d.followsBlank(node) {
+	for _, child := range b.children {
+		if len(lines) > 0 && child.afterBlank {
 			lines = append(lines, nil)
 		}
-		lines = append(lines, d.block(node, max(width, minWidth))...)
+		lines = append(lines, child.render(max(width, minWidth))...)
 	}
 	if len(lines) == 0 {
 		return []styled.Line{nil}
@@ -78,73 +58,18 @@ func (d *document) children(parent ast.Node, width int) []styled.Line {
 	return lines
 }
 
-// lineStart returns the offset of the line on which a block begins.
-func (d *document) lineStart(node ast.Node) int {
-	start := min(max(node.Pos(), 0), len(d.source))
-	if paragraph, ok := node.(*ast.Paragraph); ok && len(paragraph.Source()) > 0 {
-		start = paragraph.Source()[0].Start // its Pos is -1 if it has one line
-	}
-	for start > 0 && d.source[start-1] != '\n' {
-		start--
-	}
-	return start
-}
-
-func (d *document) followsBlank(node ast.Node) bool {
-	i := d.lineStart(node) - 2
-	for i >= 0 && (d.source[i] == ' ' || d.source[i] == '>') {
-		i--
-	}
-	return i >= 0 && d.source[i] == '\n'
-}
-
-func (d *document) block(node ast.Node, width int) []styled.Line {
-	switch node := node.(type) {
-	case *ast.Heading:
-		style := styled.Bold
-		if node.Level <= 2 {
-			style |= styled.Magenta
-		}
-		return styled.Wrap(width, d.inlines(node, style)...)
-	case *ast.ThematicBreak:
-		return []styled.Line{styled.Rule(min(width, 40), nil, nil)}
-	case *ast.Blockquote:
-		bar := styled.Faint.Span("│ ")
-		return styled.Hang(bar, bar, d.children(node, width-2))
-	case *ast.List:
-		return d.list(node, width)
-	case *ast.CodeBlock:
-		return d.code(node)
-	case *ast.Paragraph:
-		if lines, ok := d.table(node, width); ok {
-			return lines
-		}
-	}
-	return styled.Wrap(width, d.inlines(node, styled.Plain)...)
-}
-
-func (d *document) list(list *ast.List, width int) []styled.Line {
+func (b *block) renderItems(width int) []styled.Line {
 	var lines []styled.Line
-	number := list.Start
-	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
+	for i, child := range b.children {
 		marker := "• "
-		if list.IsOrdered() {
-			marker = strconv.Itoa(number) + ". "
-			number++
+		if b.numbered() {
+			marker = strconv.Itoa(b.number+i) + ". "
 		}
-		if len(lines) > 0 && d.followsBlank(item) {
+		if i > 0 && child.afterBlank {
 			lines = append(lines, nil)
 		}
 		indent := styled.Width(marker)
-		lines = append(lines, styled.Hang(styled.Faint.Span(marker), styled.Spaces(indent), d.children(item, width-indent))...)
-	}
-	return lines
-}
-
-func (d *document) sourceLines(segments []source.Segment) []string {
-	lines := make([]string, len(segments))
-	for i, segment := range segments {
-		lines[i] = strings.TrimSuffix(string(segment.Bytes(d.source)), "\n")
+		lines = append(lines, styled.Hang(styled.Faint.Span(marker), styled.Spaces(indent), child.renderChildren(width-indent))...)
 	}
 	return lines
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func render(markdown string, width int) []styled.Line {
-	s := New().Stream()
+	s := new(Stream)
 	s.Add(markdown)
 	return s.Finish(width)
 }
@@ -46,6 +46,10 @@ func TestBlocksAreLaidOut(t *testing.T) {
 		"escaped entity":    {"\\&amp;", "&amp;\n"},
 		"break in a cell":   {"a|b\n-|-\n1|2<br>3", "a  b\n─  ───\n1  2 3\n"},
 		"long code":         {"```sh\ncurl --fail --silent --location x\n```", "  curl --fail --silent --location x\n"},
+		"unknown entities":  {"&notit; &#87654321;", "&notit; &#87654321;\n"},
+		"no gap at marks":   {"**注意：**これは**「a」**です", "注意：これは「a」です\n"},
+		"unbalanced link":   {"[a](b( )", "[a](b( )\n"},
+		"empty inner item":  {"- -\n\n  a", "• •\n\n  a\n"},
 		"entity of escape":  {"a&#7;b&#27;", "ab\n"},
 	} {
 		if diff := cmp.Diff(c.want, plain(render(c.markdown, 22))); diff != "" {
@@ -74,7 +78,7 @@ func TestCodeIsTintedAndUnchanged(t *testing.T) {
 }
 
 func TestALongListingIsNotKept(t *testing.T) {
-	stream := New().Stream()
+	stream := new(Stream)
 	stream.Add("Here:\n\n```go\n")
 	for i := range 1000 {
 		stream.Add(fmt.Sprintf("x[%d] = *p\n", i))
@@ -85,11 +89,23 @@ func TestALongListingIsNotKept(t *testing.T) {
 }
 
 func TestMarkupPastALimitIsText(t *testing.T) {
-	if got := plain(render(strings.Repeat("> ", maxDepth+2)+"x", 80)); got != strings.Repeat("│ ", maxDepth)+"> > x\n" {
-		t.Errorf("deep quotes became %q", got)
-	}
-	if got := plain(render("[a](b) "+strings.Repeat("x", maxLinkReach), 80)); !strings.HasPrefix(got, "[a](b)") {
-		t.Errorf("a link on a huge line became %.20q", got)
+	times := strings.Repeat
+	const over = maxDepth + 1
+	for name, c := range map[string]struct{ markdown, want string }{
+		"quotes":      {times("> ", over) + "x", times("│ ", maxDepth) + "> x"},
+		"emphasis":    {times("*a ", over) + times(" b*", over), "*" + times("a ", over) + times(" b", over) + "*"},
+		"images":      {times("![", over) + "a" + times("](a)", over), "![a](a)"},
+		"marks":       {markdown: times("*", over) + "a" + times("*", over)},
+		"backticks":   {markdown: times("`", over) + "a" + times("`", over)},
+		"parentheses": {markdown: "[a](" + times("(", over) + times(")", over) + ")"},
+		"columns":     {markdown: times("a|", maxColumns) + "a\n" + times("-|", maxColumns) + "-"},
+	} {
+		if c.want == "" {
+			c.want = c.markdown
+		}
+		if got := plain(render(c.markdown, 400)); got != c.want+"\n" {
+			t.Errorf("%s became %q", name, got)
+		}
 	}
 }
 
@@ -110,7 +126,7 @@ func TestStreamingPrintsWhatRenderingWholeDoes(t *testing.T) {
 		for range 5 {
 			document += blocks[random.IntN(len(blocks))] + "\n\n"
 		}
-		stream := New().Stream()
+		stream := new(Stream)
 		var printed []styled.Line
 		for rest := document; rest != ""; {
 			piece := text.Head(rest, 1+random.IntN(12))
@@ -128,7 +144,7 @@ func TestStreamingPrintsWhatRenderingWholeDoes(t *testing.T) {
 }
 
 func TestResizingInsideALongBlockRepeatsAndLosesNothing(t *testing.T) {
-	stream := New().Stream()
+	stream := new(Stream)
 	var printed []styled.Line
 	words := []string{"First."}
 	stream.Add("First.\n\n")
@@ -152,7 +168,7 @@ func FuzzStream(f *testing.F) {
 	f.Add(strings.Repeat("> ", 200)+"deep", uint8(200))
 	f.Fuzz(func(t *testing.T, markdown string, cut uint8) {
 		markdown = text.Inert(markdown)
-		stream, first := New().Stream(), text.Head(markdown, int(cut))
+		stream, first := new(Stream), text.Head(markdown, int(cut))
 		stream.Add(first)
 		finished, _ := stream.Advance(18, 2)
 		stream.Add(markdown[len(first):])
@@ -160,4 +176,21 @@ func FuzzStream(f *testing.F) {
 			t.Errorf("an escape in %q", out)
 		}
 	})
+}
+
+// BenchmarkRender takes prose, and markup that is opened without end. Sixteen times the text should take about as many times longer.
+func BenchmarkRender(b *testing.B) {
+	for name, unit := range map[string]string{
+		"prose": "Some **bold** words, `code` and [a link](a.md).\n\n", "links": "[a](", "titles": "[a](b (", "emphasis": "_a* ", "code": "\\`` ", "lists": "- ",
+	} {
+		for _, size := range []int{16 << 10, 256 << 10} {
+			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
+				markdown := strings.Repeat(unit, size/len(unit)) + "x"
+				b.SetBytes(int64(len(markdown)))
+				for b.Loop() {
+					render(markdown, 100)
+				}
+			})
+		}
+	}
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yuin/goldmark/v2/ast"
-
 	"podd/internal/tui/styled"
 )
 
@@ -18,18 +16,14 @@ const (
 )
 
 // A Stream renders one text as it arrives, and gives out each line once. Only
-// the unfinished block is parsed again.
+// the unfinished block is parsed again. The zero Stream is ready to use.
 type Stream struct {
-	renderer *Renderer
-	pending  []byte // from the start of the first unfinished block
+	pending []byte // from the start of the first unfinished block
 	// given are the lines of that block that are already out, at givenWidth.
 	given      []styled.Line
 	givenWidth int
 	started    bool // a block is out, so the next begins with a blank line
 }
-
-// Stream returns an empty Stream.
-func (r *Renderer) Stream() *Stream { return &Stream{renderer: r} }
 
 // Add appends text, which must have no control but newline and tab.
 func (s *Stream) Add(text string) { s.pending = append(s.pending, styled.ExpandTabs(text)...) }
@@ -38,49 +32,44 @@ func (s *Stream) Add(text string) { s.pending = append(s.pending, styled.ExpandT
 // may still change. A long block gives up its first lines early, but for a
 // table, whose columns are not settled. Only code is wider than width.
 func (s *Stream) Advance(width, room int) (finished, live []styled.Line) {
-	d := s.renderer.parse(s.renderer.blocks, s.pending)
+	blocks, source := parse(string(s.pending)), s.pending
 	// A block that has barely begun may yet turn out to continue the one before, as "2" does with ". ".
-	settled := max(bytes.LastIndexByte(s.pending, '\n'), len(s.pending)-markerBytes)
-	node := d.root.FirstChild()
-	for node != nil && node.NextSibling() != nil && d.lineStart(node.NextSibling()) <= settled {
-		finished = append(finished, s.finish(d, node, width)...)
-		node = node.NextSibling()
-		s.pending = d.source[d.lineStart(node):]
+	settled := max(bytes.LastIndexByte(source, '\n'), len(source)-markerBytes)
+	for ; len(blocks) > 1 && blocks[1].start <= settled; blocks = blocks[1:] {
+		finished = append(finished, s.finish(blocks[0], width)...)
 	}
-	if node == nil {
+	if len(blocks) == 0 {
 		return finished, nil
 	}
-	d.sawTable = false
-	live = s.rest(d, node, width)
+	first := blocks[0]
+	s.pending, live = source[first.start:], s.rest(first, width)
 	early := max(len(live)-heldLines, 0)
-	code, _ := node.(*ast.CodeBlock)
-	fenced := code != nil && code.CodeBlockKind == ast.CodeBlockKindFenced
-	if i := slices.IndexFunc(live[:early], mayOpenMarkup); i >= 0 && !fenced {
+	if i := slices.IndexFunc(live[:early], mayOpenMarkup); i >= 0 && first.kind != fencedCode {
 		early = min(early, max(i, len(live)-room))
 	}
-	if !d.sawTable {
+	if !first.holdsTable() {
 		s.given = append(s.given, live[:early]...)
 		finished, live = append(finished, live[:early]...), live[early:]
 	}
-	if fenced {
-		s.forgetGiven(d, code)
+	if first.kind == fencedCode {
+		s.forgetGiven()
 	}
-	for node = node.NextSibling(); node != nil; node = node.NextSibling() {
-		live = append(append(live, nil), d.block(node, width)...)
+	for _, b := range blocks[1:] {
+		live = append(append(live, nil), b.render(width)...)
 	}
 	return finished, live[max(len(live)-room, 0):]
 }
 
 // forgetGiven drops the lines of code that are out, but for the first, so that a
 // frame costs no more at the end of a long listing than at its start.
-func (s *Stream) forgetGiven(d *document, code *ast.CodeBlock) {
+func (s *Stream) forgetGiven() {
 	keep := 1
 	if s.started {
 		keep++ // the blank line before the block
 	}
 	if drop := len(s.given) - keep; drop > 0 {
-		lines := code.Value.Segments()
-		s.pending = slices.Concat(d.source[d.lineStart(code):lines[0].Stop], d.source[lines[drop].Stop:])
+		lines := bytes.SplitAfterN(s.pending, []byte("\n"), 2+drop+1) // the fence, the first line, those to drop, the rest
+		s.pending = slices.Concat(lines[0], lines[1], lines[len(lines)-1])
 		s.given = s.given[:keep]
 	}
 }
@@ -94,27 +83,26 @@ func mayOpenMarkup(line styled.Line) bool {
 // Finish returns every line that is not out yet. Text added later begins a new block.
 func (s *Stream) Finish(width int) []styled.Line {
 	var lines []styled.Line
-	d := s.renderer.parse(s.renderer.blocks, s.pending)
-	for node := d.root.FirstChild(); node != nil; node = node.NextSibling() {
-		lines = append(lines, s.finish(d, node, width)...)
+	for _, b := range parse(string(s.pending)) {
+		lines = append(lines, s.finish(b, width)...)
 	}
 	s.pending = nil
 	return lines
 }
 
-func (s *Stream) finish(d *document, node ast.Node, width int) []styled.Line {
-	lines := s.rest(d, node, width)
+func (s *Stream) finish(b *block, width int) []styled.Line {
+	lines := s.rest(b, width)
 	s.given, s.started = nil, true
 	return lines
 }
 
 // rest renders the first unfinished block, less the lines that are out. Should
 // later text have changed some of those, they come again: none is ever lost.
-func (s *Stream) rest(d *document, node ast.Node, width int) []styled.Line {
+func (s *Stream) rest(b *block, width int) []styled.Line {
 	if len(s.given) == 0 {
 		s.givenWidth = width
 	}
-	lines := d.block(node, s.givenWidth)
+	lines := b.render(s.givenWidth)
 	if s.started && len(lines) > 0 {
 		lines = slices.Insert(lines, 0, nil)
 	}

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yuin/goldmark/v2/ast"
-
 	"podd/internal/tui/styled"
 )
 
@@ -13,30 +11,42 @@ const (
 	columnGap = 2
 	// minColumn is the narrowest that a column is squeezed, before rows become records.
 	minColumn = 6
+	// maxColumns bounds the cost of a row, which has every column however few were written.
+	maxColumns = 32
 )
 
-// table renders a paragraph that holds a table, with any lines that lead up to it.
-func (d *document) table(paragraph *ast.Paragraph, width int) ([]styled.Line, bool) {
-	written := d.sourceLines(paragraph.Source())
+// delimiterRow returns the index of the line under a table's headings, or 0 if a paragraph holds no table.
+func delimiterRow(written []string) int {
 	at := slices.IndexFunc(written, isDelimiterRow)
-	if at < 1 || len(splitRow(written[at-1])) != len(splitRow(written[at])) {
-		return nil, false
+	if at < 1 {
+		return 0
 	}
-	d.sawTable = true
+	if columns := len(splitRow(written[at])); columns > maxColumns || columns != len(splitRow(written[at-1])) {
+		return 0
+	}
+	return at
+}
+
+func (b *block) holdsTable() bool {
+	return b.kind == paragraph && delimiterRow(b.lines) > 0 || slices.ContainsFunc(b.children, (*block).holdsTable)
+}
+
+// table renders a paragraph whose delimiterRow is at, with any lines that lead up to the table.
+func table(written []string, at, width int) []styled.Line {
 	var lines []styled.Line
 	for _, lead := range written[:at-1] {
-		lines = append(lines, styled.Wrap(width, d.cell(lead))...)
+		lines = append(lines, styled.Wrap(width, renderCell(lead))...)
 	}
 	aligns := splitRow(written[at])
 	var rows [][]styled.Line
-	for _, line := range slices.Delete(written, at, at+1)[at-1:] {
+	for _, line := range slices.Concat(written[at-1:at], written[at+1:]) {
 		row := make([]styled.Line, len(aligns))
 		for i, cell := range splitRow(line) {
 			if i >= len(row) { // a stray bar loses no text
 				i, cell = len(row)-1, cell+" "
 				row[i] = append(row[i], styled.Plain.Span(" | "))
 			}
-			row[i] = append(row[i], d.cell(cell)...)
+			row[i] = append(row[i], renderCell(cell)...)
 		}
 		rows = append(rows, row)
 	}
@@ -44,9 +54,9 @@ func (d *document) table(paragraph *ast.Paragraph, width int) ([]styled.Line, bo
 		rows[0][i] = heading.With(styled.Bold)
 	}
 	if widths, ok := columnWidths(rows, width); ok {
-		return append(lines, grid(rows, widths, aligns)...), true
+		return append(lines, grid(rows, widths, aligns)...)
 	}
-	return append(lines, records(rows, width)...), true
+	return append(lines, records(rows, width)...)
 }
 
 func isDelimiterRow(line string) bool {
@@ -63,12 +73,11 @@ func splitRow(line string) []string {
 	return cells
 }
 
-func (d *document) cell(markdown string) styled.Line {
-	cell := d.parse(d.cells, []byte(strings.NewReplacer("<br>", " ", "<br/>", " ", "<br />", " ").Replace(markdown)))
-	if !cell.root.HasChildren() {
-		return nil
+func renderCell(markdown string) styled.Line {
+	for _, lineBreak := range []string{"<br>", "<br/>", "<br />"} {
+		markdown = strings.ReplaceAll(markdown, lineBreak, " ")
 	}
-	return cell.inlines(cell.root.FirstChild(), styled.Plain)[0]
+	return prose(strings.Trim(markdown, " "), styled.Plain)[0]
 }
 
 // columnWidths narrows the widest columns until the table fits, if it can.

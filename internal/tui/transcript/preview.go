@@ -17,7 +17,7 @@ type preview struct {
 	kind    string
 	filter  text.Filter
 	said    strings.Builder
-	stream  *markdown.Stream
+	stream  markdown.Stream
 	printed bool
 
 	// live is the unfinished part, good until the text or the layout changes.
@@ -26,10 +26,6 @@ type preview struct {
 }
 
 type layout struct{ bytes, width, room int }
-
-func (t *Transcript) newPreview(block int, kind string) *preview {
-	return &preview{block: block, kind: kind, stream: t.markdown.Stream()}
-}
 
 func (p *preview) add(inert string) {
 	p.said.WriteString(inert)
@@ -92,7 +88,7 @@ func (t *Transcript) advancePreview(room int) []styled.Line {
 func (t *Transcript) startBlock(start client.BlockStart) {
 	switch start.Kind {
 	case client.KindText, client.KindThinking:
-		t.previews = append(t.previews, t.newPreview(start.Block, start.Kind))
+		t.previews = append(t.previews, &preview{block: start.Block, kind: start.Kind})
 	case client.KindToolUse, client.KindToolResult:
 		t.startCallBlock(start)
 	}
@@ -145,7 +141,7 @@ func (t *Transcript) settle(kind, said string) {
 		if kind == client.KindText {
 			t.withdrawPrinted(kind)
 		}
-		last = t.newPreview(noBlock, kind)
+		last = &preview{block: noBlock, kind: kind}
 	}
 	last.add(rest)
 	t.flush(last)
@@ -185,7 +181,7 @@ func (t *Transcript) resumeBlocks(open []client.OpenBlock) {
 		}
 		var filter text.Filter
 		said := filter.Next(block.Text)
-		p := t.newPreview(block.Block, block.Kind)
+		p := &preview{block: block.Block, kind: block.Kind}
 		if i := slices.IndexFunc(t.previews, func(old *preview) bool {
 			return old.block == block.Block && old.kind == block.Kind && strings.HasPrefix(said, old.said.String())
 		}); i >= 0 {

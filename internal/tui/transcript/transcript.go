@@ -10,7 +10,6 @@ import (
 
 	"podd/client"
 	"podd/internal/text"
-	"podd/internal/tui/markdown"
 	"podd/internal/tui/styled"
 )
 
@@ -41,7 +40,6 @@ const (
 
 // A Transcript follows one pod across connections and sessions.
 type Transcript struct {
-	markdown *markdown.Renderer
 	width    int // inside the margin
 	finished []styled.Line
 	last     entryKind
@@ -58,7 +56,7 @@ type Transcript struct {
 
 // New returns an empty transcript for a terminal of that width.
 func New(width int) *Transcript {
-	t := &Transcript{markdown: markdown.New(), alerts: map[string]bool{}}
+	t := &Transcript{alerts: map[string]bool{}}
 	t.Resize(width)
 	return t
 }
