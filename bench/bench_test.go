@@ -31,7 +31,7 @@ type table struct{ rows strings.Builder }
 
 // ratio adds a figure whose target is a multiple of another.
 func (t *table) ratio(measure, unit string, figure, base, most float64) {
-	fmt.Fprintf(&t.rows, "| %s | %s %s | %s %[3]s | %.2[5]f | at most %g times | %s |\n",
+	fmt.Fprintf(&t.rows, "| %s | %s %s | %s %[3]s | %.3[5]f | at most %g times | %s |\n",
 		measure, short(figure), unit, short(base), figure/base, most, verdict(figure/base <= most))
 }
 

@@ -4,9 +4,13 @@ package bench
 
 import (
 	"encoding/json"
+	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"podd/internal/podtest"
 )
@@ -33,30 +37,64 @@ func Run(context.Context, Options) error { return nil }
 
 // measureTerminalClient compares the daemon's start with that of a build that lacks the terminal client.
 func measureTerminalClient(b *testing.B, t *table) {
-	const starts = 101
-	h := podtest.New(b, podtest.Options{})
-	h.Write("tui.go", noTerminalClient)
+	// Copies of one binary do not start equally fast, so each build has many.
+	const copies, rounds = 11, 301
+	// resolution is the least ratio that so many starts tell from 1.
+	const resolution = 1.01
+	var with, without cost
+	all := slices.Concat(install(b, buildWithOverlay(b, nil), copies, &with), install(b, buildWithoutTerminalClient(b), copies, &without))
+	random := rand.New(rand.NewPCG(1, 2))
+	for range rounds {
+		for _, i := range random.Perm(len(all)) {
+			all[i].sampleStart(b)
+		}
+	}
+	t.ratio("Start to ready, with the terminal client in the binary and without", "ms", median(with.wall), median(without.wall), resolution)
+	t.ratio("The same, CPU", "ms", median(with.cpu), median(without.cpu), resolution)
+}
+
+// An installation is a copy of a binary, in a home of its own.
+type installation struct {
+	home   *podtest.Home
+	starts *cost
+}
+
+func install(b *testing.B, binary string, copies int, starts *cost) (installed []installation) {
+	content, err := os.ReadFile(binary)
+	podtest.Must(b, err)
+	for range copies {
+		h := podtest.New(b, podtest.Options{})
+		podtest.Must(b, os.WriteFile(filepath.Join(h.Root, "podd"), content, 0o700))
+		installed = append(installed, installation{h, starts})
+	}
+	return installed
+}
+
+func (in installation) sampleStart(b *testing.B) {
+	cmd := in.home.Command("serve", "--detach") // which closes standard error once it is ready
+	cmd.Path = filepath.Join(in.home.Root, "podd")
+	stderr, err := cmd.StderrPipe()
+	podtest.Must(b, err)
+	start := time.Now()
+	podtest.Must(b, cmd.Start())
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	if said, err := io.ReadAll(stderr); err != nil || len(said) > 0 {
+		b.Fatalf("the daemon did not start: %s (%v)", said, err)
+	}
+	in.starts.wall = append(in.starts.wall, milliseconds(time.Since(start)))
+	in.starts.cpu = append(in.starts.cpu, cpu(b, &podtest.Daemon{Pid: cmd.Process.Pid}))
+}
+
+func buildWithoutTerminalClient(b *testing.B) (binary string) {
 	files, err := filepath.Glob(podtest.Source(b, "internal", "tui", "*.go"))
 	podtest.Must(b, err)
 	replace := map[string]string{}
 	for _, file := range files {
 		replace[file] = "" // as if it were deleted
 	}
-	replace[files[0]] = h.Path("tui.go")
-	with, without := buildWithOverlay(b, nil), buildWithOverlay(b, replace)
-
-	startCPU := func(binary string) float64 {
-		cmd := h.Command("serve")
-		cmd.Path = binary
-		d := h.ServeCommand(cmd)
-		defer d.Kill()
-		return settle(b, d)
-	}
-	var withCPU, withoutCPU []float64
-	for range starts {
-		withCPU, withoutCPU = append(withCPU, startCPU(with)), append(withoutCPU, startCPU(without))
-	}
-	t.ratio("A start, CPU with the terminal client in the binary, and without", "ms", median(withCPU), median(withoutCPU), 1)
+	replace[files[0]] = filepath.Join(b.TempDir(), "tui.go")
+	podtest.Must(b, os.WriteFile(replace[files[0]], []byte(noTerminalClient), 0o600))
+	return buildWithOverlay(b, replace)
 }
 
 func buildWithOverlay(b *testing.B, replace map[string]string) (binary string) {
