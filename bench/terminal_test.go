@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -42,7 +41,11 @@ func measureTerminalClient(b *testing.B, t *table) {
 	// resolution is the least ratio that so many starts tell from 1.
 	const resolution = 1.01
 	var with, without cost
-	all := slices.Concat(install(b, buildWithOverlay(b, nil), copies, &with), install(b, buildWithoutTerminalClient(b), copies, &without))
+	var all []installation
+	whole, stripped := buildWithOverlay(b, nil), buildWithoutTerminalClient(b)
+	for range copies {
+		all = append(all, install(b, whole, &with), install(b, stripped, &without))
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range rounds {
 		for _, i := range random.Perm(len(all)) {
@@ -59,15 +62,12 @@ type installation struct {
 	starts *cost
 }
 
-func install(b *testing.B, binary string, copies int, starts *cost) (installed []installation) {
+func install(b *testing.B, binary string, starts *cost) installation {
 	content, err := os.ReadFile(binary)
 	podtest.Must(b, err)
-	for range copies {
-		h := podtest.New(b, podtest.Options{})
-		podtest.Must(b, os.WriteFile(filepath.Join(h.Root, "podd"), content, 0o700))
-		installed = append(installed, installation{h, starts})
-	}
-	return installed
+	h := podtest.New(b, podtest.Options{})
+	podtest.Must(b, os.WriteFile(filepath.Join(h.Root, "podd"), content, 0o700))
+	return installation{h, starts}
 }
 
 func (in installation) sampleStart(b *testing.B) {
