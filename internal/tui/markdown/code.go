@@ -70,6 +70,8 @@ func tint(code, comment string) styled.Line {
 		switch c := code[0]; {
 		case previous == ' ' && strings.HasPrefix(code, comment):
 			n, style = len(code), styled.Faint
+		case c == '\\' && len(code) > 1 && !inName(code[1]):
+			n = 2 // or each escaped quote would search the whole line for its end
 		case c == '"' || c == '\'' || c == '`':
 			if end := closingQuote(code); end > 0 {
 				n, style = end+1, styled.Green

@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -21,8 +22,14 @@ func marks(before, run, after string) piece {
 		return p
 	}
 	p.opens, p.closes = leansOn(right, left), leansOn(left, right)
-	if run == "_" && p.opens && p.closes { // inside a word, as in snake_case
+	switch {
+	case run == "_" && p.opens && p.closes: // inside a word, as in snake_case
 		p.opens, p.closes = isPunctuation(left), isPunctuation(right)
+	case run == "**" && (alphanumeric(left) && alphanumeric(right) || left == '/' && strings.ContainsRune("/.", right)):
+		p.opens = false // 2**3, src/**/a.go
+	case len(run) > 1 && (isWide(left) || isWide(right)):
+		// Chinese, Japanese and Korean leave no gap for leansOn to find, as in **注意：**これ.
+		p.opens, p.closes = !unicode.IsSpace(right), !unicode.IsSpace(left)
 	}
 	return p
 }
@@ -39,11 +46,9 @@ func literal(left rune, run string, right rune) bool {
 	return len(run) > maxDepth || run == "*" && (left == '/' || alphanumeric(left) && alphanumeric(right))
 }
 
-// leansOn says whether marks belong to the text on their inner side. CommonMark wants a gap
-// outside marks that touch punctuation; Chinese, Japanese and Korean leave none, as in **注意：**これ.
+// leansOn says whether marks belong to the text on their inner side. Those that touch punctuation need a gap outside.
 func leansOn(inner, outer rune) bool {
-	return !unicode.IsSpace(inner) &&
-		(!isPunctuation(inner) || unicode.IsSpace(outer) || isPunctuation(outer) || isWide(inner) || isWide(outer))
+	return !unicode.IsSpace(inner) && (!isPunctuation(inner) || unicode.IsSpace(outer) || isPunctuation(outer))
 }
 
 func isPunctuation(r rune) bool { return unicode.IsPunct(r) || unicode.IsSymbol(r) }

@@ -23,8 +23,8 @@ var (
 )
 
 func TestBlocksAreThoseThatGoldmarkFinds(t *testing.T) {
-	prefixes := []string{"", "", " ", "  ", "   ", "    ", "> ", ">", "- ", "* ", "-   ", "-     ", "1. ", "2. ", "1) ", "10. "}
-	endings := []string{"", "", "a", "b c", "d  ", "-", "1.", "---", "===", "***", "- - -", "# a", "## a ##", "#", "#a", "####### a", "```", "```go", "````", "~~~", "``` a`"}
+	prefixes := []string{"", "", " ", "  ", "   ", "    ", "> ", ">", "- ", "* ", "+ ", "-   ", "-     ", "1. ", "2. ", "1) ", "10. "}
+	endings := []string{"", "", "a", "b c", "d  ", "-", "1.", "---", "===", "***", "___", "- - -", "# a", "## a ##", "###### a", "#", "#a", "####### a", "```", "```go", "````", "~~~", "``` a`"}
 	random, reference := rand.New(rand.NewPCG(1, 2)), goldmark.New()
 	for range randomTexts {
 		var source string
@@ -41,9 +41,9 @@ func TestBlocksAreThoseThatGoldmarkFinds(t *testing.T) {
 }
 
 func TestProseIsStyledAsGoldmarkReadsIt(t *testing.T) {
-	// These never make marks that literal or leansOn reads otherwise than CommonMark does.
+	// These never make marks that are taken for code, or that touch wide characters.
 	words := []string{"é", "é", " ", " ", ".", "\né", "*", "*", "**", "***", " _", "_ ", "é_é", "`", "``", "[", "![", "]", "](ü)", "](", ")", "(",
-		` é é](ü "é")`, "](< ü>)", `\*`, `\[`, `\é`, "\\`", "&amp;", "&#233;", "&notit;", "&"}
+		` é é](ü "é")`, " é é](ü 'é')", " é é](ü (é))", "\\\né", "](< ü>)", `\*`, `\[`, `\é`, "\\`", "&amp;", "&#233;", "&notit;", "&"}
 	random, reference := rand.New(rand.NewPCG(1, 2)), goldmark.New()
 	for range randomTexts {
 		source := "é " + pick(random, words, 1+random.IntN(14)) + " é"

@@ -13,6 +13,7 @@ type piece struct {
 	styled.Span
 	opens, closes bool // as a run of emphasis marks
 	written       int  // the length of that run, before any of it was paired
+	subscript     bool // a bracket that follows a name, as in handlers[0](), and so opens no link
 }
 
 // A scanner cuts the text of a block into pieces.

@@ -9,7 +9,8 @@ import (
 func (s *scanner) openBracket(rest string) int {
 	n := strings.IndexByte(rest, '[') + 1
 	s.brackets = pushCapped(s.brackets, len(s.pieces))
-	s.add(styled.Plain.Span(rest[:n]))
+	subscript := n == 1 && s.at > 0 && alphanumeric(rune(s.source[s.at-1]))
+	s.pieces = append(s.pieces, piece{Span: styled.Plain.Span(rest[:n]), subscript: subscript})
 	return n
 }
 
@@ -19,7 +20,7 @@ func (s *scanner) closeBracket(rest string) int {
 		opener := s.brackets[last]
 		s.brackets = s.brackets[:last]
 		image := s.pieces[opener].Text == "!["
-		if image || opener >= s.lastLink { // a link holds no other link
+		if image || opener >= s.lastLink && !s.pieces[opener].subscript { // a link holds no other link
 			if destination, after, ok := cutTarget(rest[1:]); ok {
 				if !image {
 					s.lastLink = opener

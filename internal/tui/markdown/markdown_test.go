@@ -48,6 +48,13 @@ func TestBlocksAreLaidOut(t *testing.T) {
 		"long code":         {"```sh\ncurl --fail --silent --location x\n```", "  curl --fail --silent --location x\n"},
 		"unknown entities":  {"&notit; &#87654321;", "&notit; &#87654321;\n"},
 		"no gap at marks":   {"**注意：**これは**「a」**です", "注意：これは「a」です\n"},
+		"gap at one side":   {"これは**`a`**です a**「b」**c", "これはaです a「b」c\n"},
+		"glob with no gap":  {"匹配*.go和*.md文件", "匹配*.go和*.md文件\n"},
+		"powers and globs":  {"2**3 or 4**5\na/**/*.go b/**/*.c\n**a**/**b** **C**at", "2**3 or 4**5\na/**/*.go b/**/*.c\na/b Cat\n"},
+		"subscripts":        {"f[0]() m[k](x)\n[m[k]](a)", "f[0]() m[k](x)\nm[k] (a)\n"},
+		"break at the edge": {"a full line of letters  \nb", "a full line of letters\nb\n"},
+		"centred column":    {"a|b\n:-:|-\n12345|2", "  a    b\n─────  ─\n12345  2\n"},
+		"uneven headings":   {"a|b|c\n-|-", "a|b|c\n-|-\n"},
 		"unbalanced link":   {"[a](b( )", "[a](b( )\n"},
 		"empty inner item":  {"- -\n\n  a", "• •\n\n  a\n"},
 		"entity of escape":  {"a&#7;b&#27;", "ab\n"},
@@ -64,6 +71,32 @@ func TestInlineStyles(t *testing.T) {
 		if !slices.Contains(line, want) {
 			t.Errorf("%v lacks %v", line, want)
 		}
+	}
+}
+
+func TestHeadingsAreStyledByLevel(t *testing.T) {
+	want := []styled.Line{(styled.Bold | styled.Magenta).Line("a"), nil, styled.Bold.Line("b")}
+	if diff := cmp.Diff(want, render("## a\n### b", 40)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAListsFirstDashMakesNoHeading(t *testing.T) {
+	var stream Stream
+	stream.Add("a\nb\nc\nd\ne\n-")
+	finished, live := stream.Advance(40, 10)
+	if diff := cmp.Diff(render("a\nb\nc\nd\ne", 40), append(finished, live...)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestPrintedLinesThatLaterTextChangesComeAgain(t *testing.T) {
+	var stream Stream
+	stream.Add("a\n`b\nc\nd\ne\nf\ng")
+	printed, _ := stream.Advance(40, 3)
+	stream.Add("`")
+	if got := plain(append(printed, stream.Finish(40)...)); got != "a\n`b\nc\nd\nb c d e f g\n" {
+		t.Errorf("printed %q", got)
 	}
 }
 
@@ -114,6 +147,11 @@ func TestStreamingPrintsWhatRenderingWholeDoes(t *testing.T) {
 		"# Heading", "Setext\n---", "***", "> quoted\n> more", "1. one\n\n2. two\n   - inner\n\n10. ten", "    indented\n\n    code",
 		strings.Repeat("Many **bold** words 日本語 here. ", 20),
 		"An aside: *" + strings.Repeat("long emphasis ", 8) + "ends*.",
+		"See `" + strings.Repeat("long code ", 11) + "ends`.",
+		"See [" + strings.Repeat("long label ", 10) + "ends](a).",
+		"See ~~" + strings.Repeat("long strike ", 9) + "ends~~.",
+		"> a|b\n> -|-\n" + strings.Repeat("> 1|2\n", 5) + "> wider|still",
+		"Lead\nto a\nheading\n===", "Lead:\na|b\n-|-\n1|2",
 		strings.Repeat("- item with `code`\n", 15),
 		"```\n" + strings.Repeat("code\n\n", 12) + "```",
 		" ```go\n\n a\n  b\nc\n d\n\n e\n f\n g\n h\n ```",

@@ -152,7 +152,7 @@ func (p *parser) openContainer(line string) (rest string, opened bool) {
 }
 
 func (p *parser) addLeaf(line string) {
-	indent, text := splitIndent(line)
+	indent, text := splitIndent(strings.TrimRight(line, " "))
 	last := p.open[len(p.open)-1]
 	switch {
 	case text == "":
@@ -170,7 +170,7 @@ func (p *parser) addLeaf(line string) {
 // addMarkedLeaf takes a line that is a heading, an underline, a rule or a fence, and says whether it was one.
 func (p *parser) addMarkedLeaf(indent int, text string) bool {
 	mark, n := text[0], runLength(text)
-	after := strings.Trim(text[n:], " ")
+	after := strings.TrimLeft(text[n:], " ")
 	switch b := p.innermost(); {
 	case mark == '=' && after == "" && b.kind == paragraph:
 		b.kind, b.number = heading, 1

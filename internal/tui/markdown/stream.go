@@ -32,7 +32,8 @@ func (s *Stream) Add(text string) { s.pending = append(s.pending, styled.ExpandT
 // may still change. A long block gives up its first lines early, but for a
 // table, whose columns are not settled. Only code is wider than width.
 func (s *Stream) Advance(width, room int) (finished, live []styled.Line) {
-	blocks, source := parse(string(s.pending)), s.pending
+	source := withoutUnfinishedUnderline(s.pending)
+	blocks := parse(string(source))
 	// A block that has barely begun may yet turn out to continue the one before, as "2" does with ". ".
 	settled := max(bytes.LastIndexByte(source, '\n'), len(source)-markerBytes)
 	for ; len(blocks) > 1 && blocks[1].start <= settled; blocks = blocks[1:] {
@@ -42,7 +43,7 @@ func (s *Stream) Advance(width, room int) (finished, live []styled.Line) {
 		return finished, nil
 	}
 	first := blocks[0]
-	s.pending, live = source[first.start:], s.rest(first, width)
+	s.pending, live = s.pending[first.start:], s.rest(first, width)
 	early := max(len(live)-heldLines, 0)
 	if i := slices.IndexFunc(live[:early], mayOpenMarkup); i >= 0 && first.kind != fencedCode {
 		early = min(early, max(i, len(live)-room))
@@ -60,6 +61,15 @@ func (s *Stream) Advance(width, room int) (finished, live []styled.Line) {
 	return finished, live[max(len(live)-room, 0):]
 }
 
+// withoutUnfinishedUnderline leaves out a last line such as "-", which would make
+// a heading of the paragraph above for as long as it takes to become a list item.
+func withoutUnfinishedUnderline(source []byte) []byte {
+	if start := bytes.LastIndexByte(source, '\n') + 1; len(bytes.Trim(source[start:], "-=> ")) == 0 {
+		return source[:start]
+	}
+	return source
+}
+
 // forgetGiven drops the lines of code that are out, but for the first, so that a
 // frame costs no more at the end of a long listing than at its start.
 func (s *Stream) forgetGiven() {
@@ -68,8 +78,9 @@ func (s *Stream) forgetGiven() {
 		keep++ // the blank line before the block
 	}
 	if drop := len(s.given) - keep; drop > 0 {
-		lines := bytes.SplitAfterN(s.pending, []byte("\n"), 2+drop+1) // the fence, the first line, those to drop, the rest
-		s.pending = slices.Concat(lines[0], lines[1], lines[len(lines)-1])
+		const fenceAndFirst = 2
+		lines := bytes.SplitAfter(s.pending, []byte("\n"))
+		s.pending = slices.Concat(slices.Delete(lines, fenceAndFirst, fenceAndFirst+drop)...)
 		s.given = s.given[:keep]
 	}
 }
