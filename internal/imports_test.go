@@ -65,6 +65,10 @@ func TestImportsPointOneWay(t *testing.T) {
 			if name, top := short(path); strings.HasPrefix(path, "podd/") && rule != wiring && !slices.Contains(allowed, top) && !slices.Contains(allowed, name) {
 				t.Errorf("%s imports %s", paths[0], path)
 			}
+			// Their cost to a start is the terminal client's, and is measured by leaving that out.
+			if strings.Contains(path, "charm") && from != "tui" {
+				t.Errorf("%s imports %s, which is for the terminal client alone", paths[0], path)
+			}
 		}
 	}
 }

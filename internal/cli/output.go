@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 	"golang.org/x/term"
 
 	"podd/internal/text"
@@ -50,13 +50,13 @@ func (a *app) table(rows [][]string) error {
 	for _, row := range rows {
 		for i, cell := range row {
 			row[i] = flat.Replace(text.Inert(cell))
-			widths[i] = max(widths[i], ansi.StringWidth(row[i]))
+			widths[i] = max(widths[i], displaywidth.String(row[i]))
 		}
 	}
 	for _, row := range rows {
 		var line strings.Builder
 		for i, cell := range row {
-			line.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2))
+			line.WriteString(cell + strings.Repeat(" ", widths[i]-displaywidth.String(cell)+2))
 		}
 		if _, err := fmt.Fprintln(a.stdout, strings.TrimRight(line.String(), " ")); err != nil {
 			return err

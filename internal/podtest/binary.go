@@ -61,7 +61,7 @@ func build(root string) (string, error) {
 
 // Compile builds the podd in root to path, with any further flags of go build.
 func Compile(root, path string, flags ...string) error {
-	args := append([]string{"build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", path}, flags...)
+	args := append([]string{"build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w -funcalign=16", "-o", path}, flags...)
 	cmd := exec.Command("go", append(args, "./cmd/podd")...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
