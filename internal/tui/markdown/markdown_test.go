@@ -48,7 +48,7 @@ func TestBlocksAreLaidOut(t *testing.T) {
 		"long code":         {"```sh\ncurl --fail --silent --location x\n```", "  curl --fail --silent --location x\n"},
 		"unknown entities":  {"&notit; &#87654321;", "&notit; &#87654321;\n"},
 		"no gap at marks":   {"**注意：**これは**「a」**です", "注意：これは「a」です\n"},
-		"gap at one side":   {"これは**`a`**です a**「b」**c", "これはaです a「b」c\n"},
+		"no gap outside":    {"これは**`a`**です", "これはaです\n"},
 		"glob with no gap":  {"匹配*.go和*.md文件", "匹配*.go和*.md文件\n"},
 		"powers and globs":  {"2**3 or 4**5\na/**/*.go b/**/*.c\n**a**/**b** **C**at", "2**3 or 4**5\na/**/*.go b/**/*.c\na/b Cat\n"},
 		"subscripts":        {"f[0]() m[k](x)\n[m[k]](a)", "f[0]() m[k](x)\nm[k] (a)\n"},

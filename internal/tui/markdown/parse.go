@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -207,7 +208,9 @@ func cutListMarker(text string) (marker string, number int, rest string) {
 func endsMarker(after string) bool { return after == "" || after[0] == ' ' }
 
 func isRule(text string) bool {
-	return text != "" && strings.Contains("-*_", text[:1]) && strings.Trim(text, text[:1]+" ") == "" && strings.Count(text, text[:1]) >= 3
+	return slices.ContainsFunc([]string{"-", "*", "_"}, func(mark string) bool {
+		return strings.TrimLeft(text, mark+" ") == "" && strings.Count(text, mark) >= 3
+	})
 }
 
 func closesFence(line, fence string) bool {
