@@ -32,13 +32,7 @@ type Daemon struct {
 func (h *Home) Serve(flags ...string) *Daemon {
 	h.t.Helper()
 	// The test's context ends before its cleanup, which stops daemons gently.
-	return h.ServeCommand(h.command(context.Background(), append([]string{"serve"}, flags...)))
-}
-
-// ServeCommand is Serve for a command that the test has adjusted or wrapped. The
-// command's own process must become the daemon.
-func (h *Home) ServeCommand(cmd *exec.Cmd) *Daemon {
-	h.t.Helper()
+	cmd := h.command(context.Background(), append([]string{"serve"}, flags...))
 	output, err := os.CreateTemp(h.Root, "serve-*.out")
 	Must(h.t, err)
 	defer output.Close()
